@@ -10,6 +10,7 @@ import aiohttp
 from bench import dealer_group
 from bench.load import Request
 from forecourt.db import Database
+from forecourt.inventory import DETAILS
 from forecourt.postal_codes import miles_between
 from forecourt.search.models import FACET_COLUMNS, USUAL_FACETS
 from forecourt.search.opensearch.documents import LAYOUT, read_documents
@@ -19,7 +20,9 @@ _CARS_A_REQUEST = 5000
 _FILTERS = {"make": "make", "bodyStyle": "body_kind", "condition": "condition"}
 _SORTS = {"price": "price_cents", "year": "year", "mileage": "mileage"}
 _DEALERS_ZIP_CODES = {key: dealer["address"]["postalCode"] for key, dealer in dealer_group.sellers().items()}
-_DETAILS = "SELECT vin, to_jsonb(details)::text FROM inventory.details WHERE vin = ANY($1)"
+_DETAILS = (
+    f"SELECT vin, to_jsonb(d)::text FROM (SELECT vin, {DETAILS} FROM inventory.details) d WHERE vin = ANY($1)"
+)
 
 
 @contextmanager

@@ -1,17 +1,21 @@
 """No file can take the memory or the time of the process that was asked to read it."""
 
+import gzip
 import io
 import zipfile
+from dataclasses import replace
 
 import pytest
 
 from forecourt.errors import TooLarge, Unavailable
-from forecourt.tabular import isolation, read_table
+from forecourt.tabular import delimited, isolation, read_table, table
 from tests.bad_input.bombs import gzipped
 from tests.support.feeds import as_csv, as_xlsx, cars, read, zipped
 
 MIB = 1024 * 1024
-GOOD = as_csv(cars([1])).encode()
+PLAIN = as_csv(cars([1])).encode()
+GOOD = gzip.compress(PLAIN)
+"""A file that a child reads."""
 
 
 def workbook_ending_in(row):
@@ -29,6 +33,7 @@ BOMBS = {
     ),
     "JSON of many keys": lambda: b"{%s}" % b",".join(b'"%x":0' % key for key in range(2_000_000)),
     "CSV of commas": lambda: gzipped(b"vin,price\n", b",", 60),
+    "CSV of commas, not packed": lambda: b"vin,price\n" + b"," * (60 * MIB),
     "JSON of empty lists": lambda: gzipped(b"[", b"[],", 60),
     "XML without records": lambda: gzipped(b"<stock>", b"<a/>", 30),
 }
@@ -82,3 +87,33 @@ def test_small_files_share_a_child_and_one_that_died_is_replaced():
     child.kill()
     child.wait()
     assert len(read(GOOD).rows) == 1
+
+
+@pytest.fixture
+def no_child(monkeypatch):
+    monkeypatch.setattr(isolation, "_read_in_child", lambda *_, **__: pytest.fail("It went to a child"))
+
+
+@pytest.mark.parametrize(
+    "content", [PLAIN, b"\xef\xbb\xbf" + PLAIN + b"\x1a", PLAIN.rstrip(), PLAIN.replace(b",", b";")]
+)
+def test_a_well_formed_csv_needs_no_child_and_reads_as_in_one(content, request):
+    in_child = read_table(gzip.compress(content), bool, 1000)
+    request.getfixturevalue("no_child")
+    here = read_table(content, bool, 1000)
+    assert len(here.cells) == 1 and here.cells.equals(in_child.cells)
+    assert replace(here, cells=None) == replace(in_child, cells=None)
+
+
+@pytest.mark.parametrize(("limit", "unit"), [("MAX_CELLS", "cells"), ("MAX_ROWS", "rows")])
+def test_a_well_formed_csv_is_refused_as_soon_as_it_passes_a_limit(limit, unit, no_child, monkeypatch):
+    monkeypatch.setattr(table, limit, 1000)
+    monkeypatch.setattr(table.Table, "from_columns", lambda *_: pytest.fail("It was read to its end"))
+    with pytest.raises(TooLarge, match=f"1,000 {unit}"):
+        read_table(b"vin,price\n" + b"1,2\n" * 3_000_000, bool, 20 * MIB)
+
+
+def test_a_quote_that_is_never_closed_is_not_followed_to_the_end_of_the_file():
+    text = b'vin,price\n1,"2' + b"\n" * (100 * MIB)
+    assert delimited._block_end(text + b'"\n1,2\n', 0) == len(text) + 6
+    assert delimited.read_well_formed(text + b'"\n', set) is None

@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 
 import polars as pl
 
@@ -12,17 +12,14 @@ _ROWS_PER_CHUNK = 5000
 _ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
-async def copy_frame(conn: Connection, table: str, frame: pl.DataFrame, *conversions: pl.Expr) -> None:
-    """Append the frame to the columns of the same names. `conversions` replace columns, a chunk at a time."""
+async def copy_frame(conn: Connection, table: str, frame: pl.DataFrame) -> None:
+    """Append the frame to the columns of the same names."""
     schema, _, name = table.rpartition(".")
-    await conn.copy_to_table(
-        name, schema_name=schema or None, source=_chunks(frame, conversions), columns=frame.columns
-    )
+    await conn.copy_to_table(name, schema_name=schema or None, source=_chunks(frame), columns=frame.columns)
 
 
-def _as_copy_text(rows: pl.DataFrame, conversions: Sequence[pl.Expr]) -> bytes:
+def _as_copy_text(rows: pl.DataFrame) -> bytes:
     """Serialize rows in COPY's text format, which PostgreSQL reads far faster than CSV."""
-    rows = rows.with_columns(conversions)
     escaped = [
         column.str.replace_many(_ESCAPES)
         for column in rows.iter_columns()
@@ -34,11 +31,11 @@ def _as_copy_text(rows: pl.DataFrame, conversions: Sequence[pl.Expr]) -> bytes:
     return buffer.getvalue()
 
 
-async def _chunks(frame: pl.DataFrame, conversions: Sequence[pl.Expr]) -> AsyncIterator[bytes]:
+async def _chunks(frame: pl.DataFrame) -> AsyncIterator[bytes]:
     """Yield the frame in chunks, serializing each in a thread while PostgreSQL reads the previous one."""
     previous = None
     for rows in frame.iter_slices(_ROWS_PER_CHUNK):
-        chunk = asyncio.get_running_loop().run_in_executor(None, _as_copy_text, rows, conversions)
+        chunk = asyncio.get_running_loop().run_in_executor(None, _as_copy_text, rows)
         if previous:
             yield await previous
         previous = chunk

@@ -14,8 +14,10 @@ from forecourt.inventory.models import (
     Vin,
 )
 from forecourt.inventory.service import Listing, listing, listings, require_right_to_negotiate
+from forecourt.inventory.sql import DETAILS
 
 __all__ = [
+    "DETAILS",
     "PRICES_CHANGED",
     "DealerSummary",
     "Details",

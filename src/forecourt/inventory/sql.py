@@ -2,10 +2,20 @@
 
 from forecourt.inventory.models import Details
 
+LIST_COLUMNS = ("photos", "features", "options")
+LIST_SEPARATOR = "|"
+"""A list is stored as its items with this between them, which no item holds. Most feeds' photos arrive so."""
+
+DETAILS = ", ".join(
+    f"string_to_array({name}, '{LIST_SEPARATOR}') AS {name}" if name in LIST_COLUMNS else name
+    for name in Details.model_fields
+)
+"""Selects the fields of `Details` from `inventory.details`."""
+
 VEHICLES = f"""
 SELECT vin, dealer_id, status, year, make, model, trim, model_code, condition, certification_tier, mileage,
     price_cents * 0.01 AS price, msrp_cents * 0.01 AS msrp, currency, stale, card_id, formula_results,
-    days_in_stock, {", ".join(Details.model_fields)}
+    days_in_stock, {DETAILS}
 FROM inventory.stock JOIN inventory.details USING (vin)
 WHERE vin = ANY($1)
 """

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -21,6 +20,7 @@ MONEY_FACTOR_PLACES = PLACES["moneyFactor"]
 RATE_PLACES: dict[Product, int] = {"lease": MONEY_FACTOR_PLACES, "loan": PLACES["apr"], "cash": 0}
 EXCESS_MILE_PLACES = 4
 _UNCAPPED = 10**12
+_NO_CAPS = Markup()
 _USUAL_ANNUAL_MILES = (10_000, DEFAULT_ANNUAL_MILES, 15_000)
 _DAY = timedelta(days=1)
 _TARGETS: dict[Product, tuple[Target, ...]] = {
@@ -78,8 +78,7 @@ class BoundFormula(NamedTuple):
     inputs: tuple[tuple[str, Decimal | int | str | None], ...]
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True, dict=True):
     """One way to pay, from one sheet, on the dates when that sheet is its lender's."""
 
     product: Product
@@ -89,7 +88,7 @@ class Offer:
     rate: LeaseRate | LoanRate | None = None
     residual: Residual | None = None
 
-    @cached_property
+    @property
     def choice(self) -> Choice:
         if not self.rate:
             return Choice(self.product)
@@ -169,19 +168,17 @@ class Card(Model):
         return dict(offers)
 
     def figures(self, offer: Offer, named_rebates: Collection[str] = ()) -> OfferFigures:
-        figures = OfferFigures(
-            rebates=sum(to_cents(rebate.amount) for rebate in offer.rebates(named_rebates))
-        )
+        sheet, rebates = offer.sheet, sum(to_cents(rebate.amount) for rebate in offer.rebates(named_rebates))
         if not offer.rate:
-            return figures
-        sheet, is_lease, caps = offer.sheet, offer.product == "lease", offer.sheet.max_markup or Markup()
+            return OfferFigures(rebates=rebates)
+        is_lease, caps = offer.product == "lease", sheet.max_markup or _NO_CAPS
         places, cap = RATE_PLACES[offer.product], caps.money_factor if is_lease else caps.apr
-        slots = {formula.target: self.slots[formula] + 1 for formula in offer.formulas}
-        figures = replace(
-            figures,
+        slots = {each.target: self.slots[each] + 1 for each in offer.formulas} if self.slots else {}
+        figures = OfferFigures(
             term=offer.rate.term,
             rate=to_units(offer.listed_rate, places),
             max_markup=_UNCAPPED if cap is None else to_units(cap, places),
+            rebates=rebates,
             rate_slot=slots.get("moneyFactor" if is_lease else "apr", 0),
         )
         if not offer.residual:

@@ -85,8 +85,8 @@ class Pricer:
     replaced: set[tuple[CatalogEntry | None, str]] = field(default_factory=set)
     """As `Merge.replaced`, for all the cars so far."""
     _answers: defaultdict[str, dict[str, Row]] = field(default_factory=lambda: defaultdict(dict))
-    _cards: dict[int, str] = field(default_factory=dict)
-    """As JSON: an API may give every key its own, and a parsed card takes twenty times the memory."""
+    _cards: dict[int, tuple[_Selection, ...]] = field(default_factory=dict)
+    """What each is made from: an API may give every key its own card, and they would not all fit in memory."""
     _selections: dict[tuple[_Origin, Criteria], _Selection] = field(default_factory=dict)
     _card_ids: dict[tuple[_Selection, ...], int | None] = field(default_factory=dict)
 
@@ -124,7 +124,7 @@ class Pricer:
 
     def cards(self, ids: Iterable[int]) -> Iterator[Card]:
         """Return cards that `find_cards` has found, by id."""
-        return (Card.model_validate_json(self._cards[card_id]) for card_id in ids)
+        return (self._merge(self._cards[card_id]).card() for card_id in ids)
 
     def fitted(self) -> dict[CatalogEntry, set[int]]:
         """Map each program that has matched a car so far to the places of its sheets that fit one."""
@@ -193,7 +193,7 @@ class Pricer:
             return CardMatch(cause="pending")
         stale = bool(inputs.api and any(self._answers[inputs.api.name][key]["error"] for key in inputs.keys))
         if (selections := self._select(origins, car)) not in self._card_ids:
-            self._card_ids[selections] = self._add_card(self._merge(selections))
+            self._card_ids[selections] = self._add_card(selections)
         if (card_id := self._card_ids[selections]) is not None:
             return CardMatch(card_id, stale=stale)
         has_sheets = inputs.cause != "ambiguousMatch" and any(_is_for(origin, car) for origin in origins)
@@ -219,12 +219,13 @@ class Pricer:
             layers.append(Layer(entry, [sheets[at] for at in fitting], [sheets[at] for at in in_scope]))
         return Merge(layers, self.horizon)
 
-    def _add_card(self, merge: Merge) -> int | None:
+    def _add_card(self, selections: tuple[_Selection, ...]) -> int | None:
+        merge = self._merge(selections)
         self.replaced |= merge.replaced
         if not merge.windows:
             return None
         card = merge.card()
-        self._cards[card.id] = card.model_dump_json(exclude_defaults=True)
+        self._cards[card.id] = selections
         if any(sheet.formulas.by_target() for sheet in card.sheets):
             self.with_formulas.add(card.id)
         return card.id

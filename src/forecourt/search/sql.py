@@ -1,4 +1,4 @@
-from forecourt.inventory import Details
+from forecourt.inventory import DETAILS
 
 # $1 is the snapshot that the reader last read under. A restored backup brings another cluster's transaction ids,
 # which are left out until this cluster has passed them.
@@ -50,7 +50,7 @@ CARS_BY_VIN = f"{_CARS} AND vin IN (SELECT string_to_table($1::text, chr(31)))"
 HOLDS = f"SELECT vin, {_HELD_UNTIL} FROM unnest($1::text[]) wanted(vin) LEFT JOIN inventory.holds USING (vin)"
 
 DESCRIPTIONS = f"""
-SELECT revision, {", ".join(Details.model_fields)}, vin, dealer_id, year, make, model, trim, model_code, condition,
+SELECT revision, {DETAILS}, vin, dealer_id, year, make, model, trim, model_code, condition,
     certification_tier, mileage, (price_cents * 0.01)::text AS price, (msrp_cents * 0.01)::text AS msrp, currency
 FROM inventory.vehicles JOIN inventory.details USING (vin) WHERE vin = ANY($1)
 """

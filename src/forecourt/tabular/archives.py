@@ -15,7 +15,9 @@ from forecourt.errors import Invalid, TooLarge
 from forecourt.tabular.table import MIB
 from forecourt.text import strip_nul
 
+_ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_PIECE_BYTES = 32 * 1024  # Small enough to stay in the processor's cache.
 
 
 def check_size(size: int, max_bytes: int, what: str = "The file") -> None:
@@ -27,7 +29,7 @@ def unpack(content: bytes, max_bytes: int) -> tuple[bytes, str | None]:
     """Return the file inside a gzip or zip (or else the content itself), and why it is incomplete, if it is."""
     if content.startswith(b"\x1f\x8b"):
         return _gunzip(content, max_bytes)
-    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+    if content.startswith(_ZIP_SIGNATURES):
         with _open_zip(content, max_bytes) as archive:
             if "[Content_Types].xml" in archive.namelist():
                 return content, None
@@ -82,23 +84,35 @@ def _gunzip(content: bytes, max_bytes: int) -> tuple[bytes, str | None]:
     return unpacked.getvalue(), None
 
 
+def plain_text(content: bytes) -> bytes | None:
+    """Return the text of a file that needs neither unpacking nor transcoding."""
+    is_plain = not content.startswith(_ZIP_SIGNATURES) and _unfinished_character(content) == b""
+    return _without_padding(content) if is_plain else None
+
+
 def to_utf_8(content: bytes) -> tuple[bytes, bool]:
     """Return the text as UTF-8, and whether the file ends in the middle of a character.
 
     Readers take bytes, since one emoji would make a `str` four times the size of its file.
     """
     # Bytes are hardly ever valid UTF-8 by chance, so only other files need their encoding guessed.
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        for start in range(0, len(content), MIB):
-            decoder.decode(content[start : start + MIB])
-    except UnicodeDecodeError:
+    if (half := _unfinished_character(content)) is None:
         return _without_padding(_transcode(content)), False
-    half, _ = decoder.getstate()
     text = content.removesuffix(half)
     if half and text.isascii():  # The last letter of "Coupé" in Windows-1252 is such a half too.
         return _without_padding(_transcode(content)), False
     return _without_padding(text), bool(half)
+
+
+def _unfinished_character(content: bytes) -> bytes | None:
+    """Return the bytes after the last whole character, or None if the content is not UTF-8."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for start in range(0, len(content), _PIECE_BYTES):
+            decoder.decode(content[start : start + _PIECE_BYTES])
+    except UnicodeDecodeError:
+        return None
+    return decoder.getstate()[0]
 
 
 def _transcode(content: bytes) -> bytes:

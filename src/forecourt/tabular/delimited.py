@@ -6,9 +6,10 @@ how many cells each row has. Otherwise a row could be read with its columns shif
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from statistics import mode
@@ -16,13 +17,16 @@ from statistics import mode
 import polars as pl
 
 from forecourt.errors import Invalid
+from forecourt.tabular.batches import thread_pool
 from forecourt.tabular.table import (
     BATCH_ROWS,
     HEADER_ROWS,
+    MAX_CELL_MIB,
     MIB,
     LastCell,
     Table,
     Wanted,
+    check_cells,
     check_shape,
     header_scores,
     plain,
@@ -33,8 +37,8 @@ _USUAL_SEPARATORS = ",\t;|"
 _SEPARATORS = f"{_USUAL_SEPARATORS}^~:"
 _HEAD_BYTES = 100_000
 _MAX_REGULAR_COLUMNS = 250
-_BLOCK_BYTES = 8 * MIB
-_MAX_THREADS = 4
+_BLOCK_BYTES = 2 * MIB
+_MAX_BLOCK_BYTES = _BLOCK_BYTES + (MAX_CELL_MIB + 1) * MIB
 _ENDING_LENGTHS = (4, 16)
 _LINE_ENDS = (b"\n", b"\r")
 
@@ -56,6 +60,13 @@ def read_delimited(text: bytes, wanted: Wanted) -> Table:
             )
         table.is_empty_list = not table.damage and not any("".join(row).strip() for row in below)
     return table
+
+
+def read_well_formed(text: bytes, wanted: Wanted) -> Table | None:
+    """Read a CSV that starts with its header and has only well-formed rows, at a cost that its size bounds."""
+    found = _find_header(_head(text, _SEPARATORS), wanted) if re.match(rb'["\w]', text) else None
+    table = _read_regular(text, found[0], wanted) if found and not found[1] else None
+    return table if table and len(table.cells) else None
 
 
 def read_rows(text: bytes, wanted: Wanted) -> list[list[str]]:
@@ -153,41 +164,42 @@ def _read_grid(text: bytes, separator: str, width: int, positions: list[int]) ->
     mark = f"\\x{ord(separator):02x}"
     cell = f'(?:"(?:[^"]|"")*"|[^"{mark}\\r\\n]*)'
     row = f"{cell}(?:{mark}{cell}){{{width - 1}}}"
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
-    header = text[: _row_end(text, 0, 0)]
+    header = f"{separator.join(map(str, range(width)))}\n".encode()
 
     def read(span: slice) -> pl.DataFrame | None:
-        # Polars would take a block that starts with certain letters for a compressed file.
-        block = header + memoryview(text)[span] if span.start else text[span]
+        if span.stop - span.start > _MAX_BLOCK_BYTES:
+            return None
+        block = header + memoryview(text)[span]
         ending = r"(?:\r?\n)*" if span.stop == len(text) else r"\r?\n"
         if not pl.Series([block]).cast(pl.String).str.contains(rf"\A{row}(?:\r?\n{row})*{ending}\z").item():
             return None
         ended = block if block.endswith(b"\n") else block + b"\n"
-        rows = pl.read_csv(ended, has_header=False, separator=separator, schema=schema, columns=positions)
-        return rows.slice(1) if span.start else rows
+        return pl.read_csv(ended, separator=separator, infer_schema=False, columns=positions)
 
-    parts = []
-    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MAX_THREADS)) as threads:
-        for part in threads.map(read, _blocks(text)):
+    parts, rows = [], -1
+    with thread_pool() as threads, closing(threads.map(read, _blocks(text))) as blocks:  # type: ignore[type-var]
+        for part in blocks:
             if part is None:
-                threads.shutdown(cancel_futures=True)
                 return None
             parts.append(part)
+            check_shape(rows := rows + len(part), width)
+            check_cells(rows * len(positions))
     return pl.concat(parts)
 
 
 def _blocks(text: bytes) -> Iterator[slice]:
     start = 0
     while start < len(text):
-        end = _row_end(text, start, start + _BLOCK_BYTES)
+        end = _block_end(text, start)
         yield slice(start, end)
         start = end
 
 
-def _row_end(text: bytes, row_start: int, position: int) -> int:
-    """Find the end of the row that holds `position`. Quotes are counted from the start of this or an earlier row."""
-    quotes = text.count(b'"', row_start, position)
-    while end := text.find(b"\n", position) + 1:
+def _block_end(text: bytes, start: int) -> int:
+    """Find the first line break outside quotes after `_BLOCK_BYTES`. If none is near, the block is the rest."""
+    position = start + _BLOCK_BYTES
+    quotes = text.count(b'"', start, position)
+    while end := text.find(b"\n", position, start + _MAX_BLOCK_BYTES) + 1:
         quotes += text.count(b'"', position, end)
         if quotes % 2 == 0:
             return end

@@ -1,6 +1,6 @@
-"""Parses each file in a child process, under a memory limit and a timeout.
+"""Parses files in a child process, under a memory limit and a timeout.
 
-A file's size does not predict what parsing it costs: a workbook of 5 KB can ask for 500 GB. The parent
+Except for a well-formed CSV, a file's size does not bound its cost: a workbook of 5 KB can ask for 500 GB. The parent
 watches the child's resident memory, since macOS enforces no rlimit on it and Linux counts address space.
 """
 
@@ -24,7 +24,8 @@ import polars as pl
 import psutil
 
 from forecourt.errors import ForecourtError, Invalid, TooLarge, Unavailable
-from forecourt.tabular.archives import check_size
+from forecourt.tabular.archives import check_size, plain_text
+from forecourt.tabular.delimited import read_well_formed
 from forecourt.tabular.grids import Grid
 from forecourt.tabular.table import MIB, Table, Wanted
 
@@ -49,11 +50,12 @@ def read_table(content: bytes | IO[bytes], wanted: Callable[[str], bool], max_by
     """Read a file of any format. This blocks, so call it in a thread.
 
     `wanted` picks the columns to keep by their `plain` names, and so finds the header. The memory limit and the
-    timeout grow with `max_bytes`. An open file is closed once the child has its content, which frees its memory.
+    timeout grow with `max_bytes`. An open file is closed once it has been read, which frees its memory.
     """
-    table = _read(
-        io.BytesIO(content) if isinstance(content, bytes) else content, wanted, max_bytes, as_grids=False
-    )
+    with io.BytesIO(content) if isinstance(content, bytes) else content as file:
+        check_size(file.seek(0, io.SEEK_END), max_bytes)
+        with _slots:
+            table = _read_here(file, wanted) or _read_in_child(file, wanted, max_bytes, as_grids=False)
     assert isinstance(table, Table)
     table.cells = table.cells.rechunk()  # Only now, when the child has given up its memory.
     return table
@@ -61,26 +63,35 @@ def read_table(content: bytes | IO[bytes], wanted: Callable[[str], bool], max_by
 
 def read_grids(content: bytes, wanted: Callable[[str], bool], max_bytes: int) -> list[Grid]:
     """Read every cell of a workbook or CSV, under the limits of `read_table`. `wanted` finds a CSV's separator."""
-    grids = _read(io.BytesIO(content), wanted, max_bytes, as_grids=True)
+    check_size(len(content), max_bytes)
+    with _slots:
+        grids = _read_in_child(io.BytesIO(content), wanted, max_bytes, as_grids=True)
     assert isinstance(grids, list)
     return grids
 
 
-def _read(file: IO[bytes], wanted: Callable[[str], bool], max_bytes: int, *, as_grids: bool) -> _Parsed:
-    check_size(file.seek(0, io.SEEK_END), max_bytes)
+def _read_here(file: IO[bytes], wanted: Callable[[str], bool]) -> Table | None:
+    """Read a well-formed CSV, for which the way to a child and back would cost more than the parsing."""
     file.seek(0)
-    with _slots:
-        reader = _idle_reader() or _Reader()
-        try:
-            result = reader.read(file, wanted, max_bytes, as_grids)
-        except BaseException:
-            reader.close()
-            raise
-        # A child is kept so that small files are quick, unless it would sit on a large file's memory.
-        if reader.memory() < _MAX_IDLE_MEMORY:
-            _idle.append(reader)
-        else:
-            reader.close()
+    text = plain_text(file.read())
+    return read_well_formed(text, lambda names: set(filter(wanted, names))) if text else None
+
+
+def _read_in_child(
+    file: IO[bytes], wanted: Callable[[str], bool], max_bytes: int, *, as_grids: bool
+) -> _Parsed:
+    file.seek(0)
+    reader = _idle_reader() or _Reader()
+    try:
+        result = reader.read(file, wanted, max_bytes, as_grids)
+    except BaseException:
+        reader.close()
+        raise
+    # A child is kept so that small files are quick, unless it would sit on a large file's memory.
+    if reader.memory() < _MAX_IDLE_MEMORY:
+        _idle.append(reader)
+    else:
+        reader.close()
     if isinstance(result, Exception):
         raise result
     return result

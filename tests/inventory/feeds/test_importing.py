@@ -5,9 +5,10 @@ import pytest
 from forecourt.db.database import POOL_SIZE
 from forecourt.demo.samples import vin
 from forecourt.errors import Invalid
+from forecourt.inventory import DETAILS
 from forecourt.inventory.feeds import service as importing
-from forecourt.inventory.repricing import imports
 from forecourt.inventory.repricing.locking import locked_transaction
+from forecourt.inventory.repricing.movements import Movements
 from tests.support.feeds import as_csv, car, cars, without
 from tests.support.folders import shared_file
 from tests.support.waiting import eventually
@@ -178,7 +179,9 @@ async def test_a_car_that_the_feed_marks_as_sold_leaves(store):
 async def test_text_that_copy_gives_a_meaning_is_stored_as_it_is(store):
     description, features = 'Tab\there\n\\.\n\\N "C:\\new"', ['17" wheels', "A\\B", "{x, y}", "NULL"]
     await load(store, [car(1, Description=description, Features="|".join(features)), car(2)])
-    stored = await store.db.fetch("SELECT description, features FROM inventory.details ORDER BY stock_number")
+    stored = await store.db.fetch(
+        f"SELECT description, features FROM (SELECT {DETAILS} FROM inventory.details) d ORDER BY stock_number"
+    )
     assert list(map(tuple, stored)) == [(description, features), (None, [])]
 
 
@@ -187,7 +190,7 @@ async def test_an_import_is_all_or_nothing(store, monkeypatch):
         raise RuntimeError
 
     await load(store, cars([1, 2]))
-    monkeypatch.setattr(imports, "written", fail)
+    monkeypatch.setattr(Movements, "record", fail)
     with pytest.raises(RuntimeError):
         await load(store, [car(1, Price="25000"), car(3, "south")])
     assert counts(await load(store, cars([1, 2]))) == (0, 0, 2, 0, 0)

@@ -12,7 +12,8 @@ from forecourt.demo.sandbox.partners import Partner
 from forecourt.errors import Conflict, Invalid, Unavailable
 from forecourt.inventory.explanations import explain, price_history
 from forecourt.inventory.feeds import writing
-from forecourt.inventory.repricing import frames, imports
+from forecourt.inventory.repricing import frames
+from forecourt.inventory.repricing.movements import Movements
 from forecourt.inventory.repricing.preview import MAX_CONCURRENT, preview
 from forecourt.pricing.programs import versions
 from forecourt.web.paging import PageRequest
@@ -280,14 +281,14 @@ async def test_a_change_of_price_mileage_fee_tax_or_region_reprices(lot):
 
 async def test_an_import_priced_from_the_old_program_is_caught_by_the_resync_beside_it(lot, monkeypatch):
     lot.write("A")
-    priced, resume, written = asyncio.Event(), asyncio.Event(), imports.written
+    priced, resume, record = asyncio.Event(), asyncio.Event(), Movements.record
 
     async def pause(*args):
         priced.set()
         await resume.wait()
-        await written(*args)
+        await record(*args)
 
-    monkeypatch.setattr(imports, "written", pause)
+    monkeypatch.setattr(Movements, "record", pause)
     importing = asyncio.create_task(lot.stock({}))
     await priced.wait()
     lot.write("A", sheet(HIGHER))

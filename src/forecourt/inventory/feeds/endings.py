@@ -14,10 +14,11 @@ import polars as pl
 from pydantic.alias_generators import to_snake
 
 from forecourt.inventory.feeds import lists, sql
+from forecourt.inventory.sql import LIST_COLUMNS, LIST_SEPARATOR
 from forecourt.tabular import LastCell, Table, plain
 
 MIN_ROWS_TO_COMPARE = 10
-_LONG = ("description", "url", *lists.FIELDS)
+_LONG = ("description", "url", *LIST_COLUMNS)
 _OPTIONAL = (*_LONG, "mileage", "msrp", "trim", "bodyStyle", "engine", "exteriorColor", "interiorColor")
 _NUMBERS = {"price": "price_cents", "msrp": "msrp_cents", "mileage": "mileage"}
 # A feed's name for a dealer need not be the id that is stored.
@@ -92,7 +93,7 @@ class OpenEnd:
         is_suspect = self.field in (_OPTIONAL if self.cell.others_are_longer else _LONG)
         if not (is_suspect and self._value(self.car)) or self._value(stored):
             return {}
-        return {self._column: lists.EMPTY if self.field in lists.FIELDS else None}
+        return {self._column: lists.EMPTY if self.field in LIST_COLUMNS else None}
 
     @property
     def location(self) -> str:
@@ -108,8 +109,8 @@ class OpenEnd:
         value = car[self._column] if car and self._column in _STORED else None
         if value is None:
             return ""
-        if self.field in lists.FIELDS:
-            return " ".join(value.split(lists.SEPARATOR) if isinstance(value, str) else value)
+        if self.field in LIST_COLUMNS:
+            return str(value).replace(LIST_SEPARATOR, " ")
         return str(value // 100 if self._column.endswith("_cents") else value)
 
     def _agrees(self, now: str, before: str) -> bool:

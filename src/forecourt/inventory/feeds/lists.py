@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from forecourt.inventory.sql import LIST_SEPARATOR
+from forecourt.tabular import map_batches
+
 MAX_PHOTOS = 200
 MAX_ITEMS = 500
 MAX_ITEM_LENGTH = 200
-FIELDS = ("photos", "features", "options")
-SEPARATOR = "|"
-"""A list is kept as its items with this between them, which no item holds. Most feeds' photos arrive so."""
 EMPTY = ""
-_BATCH_ROWS = 20_000
 
 _URL = r'https?://[^\s|"\\<>]*[^\s|"\\<>,;]'
 _PLAIN_URL = r"https?://[-0-9A-Za-z_./:%?&=~+]+"
@@ -46,9 +45,9 @@ def read_photos(columns: Sequence[pl.Series], sites: pl.Series) -> pl.Series:
         # A comma or semicolon separates two URLs only if one follows it: many URLs hold one.
         urls = text.str.replace_many([",http", ";http"], [" http"]).str.extract_all(_URL)
         distinct = urls.list.unique(maintain_order=True) if len(columns) > 1 else urls
-        return part.select(distinct.list.head(MAX_PHOTOS).list.join(SEPARATOR)).to_series()
+        return part.select(distinct.list.head(MAX_PHOTOS).list.join(LIST_SEPARATOR)).to_series()
 
-    return _in_batches(_frame(columns).with_columns(site=sites), read)
+    return _read_unless_blank(_frame(columns).with_columns(site=sites), read)
 
 
 def _is_plain(cells: pl.Series) -> bool:
@@ -83,9 +82,9 @@ def read_items(columns: Sequence[pl.Series]) -> pl.Series:
             item.filter(item != "")
         )
         kept = items.list.unique(maintain_order=True).list.head(MAX_ITEMS)
-        return part.select(kept.list.join(SEPARATOR)).to_series()
+        return part.select(kept.list.join(LIST_SEPARATOR)).to_series()
 
-    return _in_batches(_frame(columns), read)
+    return _read_unless_blank(_frame(columns), read)
 
 
 def _split(text: pl.Expr) -> pl.Expr:
@@ -105,14 +104,7 @@ def _frame(columns: Sequence[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame({str(position): column for position, column in enumerate(columns)})
 
 
-def _in_batches(cells: pl.DataFrame, read: Callable[[pl.DataFrame], pl.Series]) -> pl.Series:
-    """Read a batch of rows at a time: lists are most of a feed's bytes, and each step copies them."""
+def _read_unless_blank(cells: pl.DataFrame, read: Callable[[pl.DataFrame], pl.Series]) -> pl.Series:
     if all(column.null_count() == len(cells) for column in cells.drop("site", strict=False)):
         return pl.repeat(EMPTY, len(cells), eager=True)
-    return pl.concat([read(part) for part in cells.iter_slices(_BATCH_ROWS)], rechunk=True)
-
-
-def as_array(items: pl.Expr) -> pl.Expr:
-    """Write a list as PostgreSQL writes an array."""
-    quoted = items.str.replace_many({SEPARATOR: '","', '"': r"\"", "\\": r"\\"})
-    return pl.when(items != EMPTY).then(pl.format('{{"{}"}}', quoted)).otherwise(pl.lit("{}"))
+    return map_batches(cells, read)

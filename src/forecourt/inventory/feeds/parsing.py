@@ -19,12 +19,11 @@ from forecourt.inventory.feeds.locales import Locale
 from forecourt.inventory.feeds.mapping import FieldMapping, choose_columns, unread_columns
 from forecourt.inventory.keywords import SEARCH_COLUMNS_VERSION
 from forecourt.settings import Inventory
-from forecourt.tabular import Table, plain, read_table
+from forecourt.tabular import Table, map_batches, plain, read_table
 from forecourt.text import strip_nul
 
 MAX_CARS = 1_200_000
 
-_DIGEST_BATCH_ROWS = 5000
 _MAX_FIELDS_SHOWN = 100
 _MAX_STATUSES_SHOWN = 20
 _REQUIRED = ("vin", "dealerId", "year", "make", "model")
@@ -152,7 +151,7 @@ def parse_feed(file: FeedFile, options: FeedOptions, settings: Inventory, dealer
     unread, statuses = unread_columns(file.header, file.mapping), _unknown_statuses(cars)
     notes = [*file.notes, *_describe_gaps(file, cars, unread, statuses)]
     rows = cars.select("row", "reason", "raw", "sold", "vin", *_FROM_FEED, *cleaning.NOT_STORED)
-    rows = rows.with_columns(_digests(rows))
+    rows = rows.with_columns(map_batches(rows, _digests))
     end = endings.open_end(file.table, file.mapping, rows, file.size)
     if is_page := bool(file.table.paging) and not options.force:
         notes.append(
@@ -261,7 +260,5 @@ def _digests(rows: pl.DataFrame) -> pl.Series:
     """Hash what each row stores. Polars' own hash may change with its version, and would rewrite every car."""
     cells = (pl.col(name).cast(pl.String).fill_null("") for name in _FROM_FEED if name != "dealer_id")
     joined = pl.concat_str(pl.lit(str(SEARCH_COLUMNS_VERSION)), *cells, separator="\0").cast(pl.Binary)
-    digests: list[int] = []
-    for batch in rows.iter_slices(_DIGEST_BATCH_ROWS):
-        digests += map(xxhash.xxh3_64_intdigest, batch.select(joined).to_series().to_list())
+    digests = list(map(xxhash.xxh3_64_intdigest, rows.select(joined).to_series().to_list()))
     return pl.Series("digest", digests, pl.UInt64).reinterpret(signed=True)

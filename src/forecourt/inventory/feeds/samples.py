@@ -3,9 +3,9 @@
 import polars as pl
 from pydantic.alias_generators import to_snake
 
-from forecourt.inventory.feeds import lists
 from forecourt.inventory.feeds.parsing import ParsedFeed
 from forecourt.inventory.feeds.planning import format_cents
+from forecourt.inventory.sql import LIST_COLUMNS, LIST_SEPARATOR
 
 SAMPLES_PER_FIELD = 3
 MAX_SAMPLE_LENGTH = 100
@@ -20,7 +20,7 @@ _DERIVED = {
     "title": pl.concat_str("year", "make", "model", "trim", separator=" ", ignore_nulls=True),
     "certified": pl.when(pl.col("condition") == "certified").then(pl.lit("yes")).otherwise(pl.lit("no")),
     "availability": pl.when("sold").then(pl.lit("not for sale")).otherwise(pl.lit("for sale")),
-    **{name: pl.col(name).str.extract(f"([^{lists.SEPARATOR}]+)") for name in lists.FIELDS},
+    **{name: pl.col(name).str.extract(f"([^{LIST_SEPARATOR}]+)") for name in LIST_COLUMNS},
 }
 
 

@@ -26,7 +26,7 @@ SELECT vin, dealer_id AS owner, listed::text, (status = 'reserved')::text AS hel
     stock_number AS old_stock_number, digest AS old_digest,
     price_cents AS old_price_cents, currency AS old_currency, condition AS old_condition,
     (msrp_cents IS NOT NULL)::text AS had_msrp,
-    (pg_column_size(photos) > pg_column_size('{}'::text[]))::text AS had_photos,
+    (octet_length(photos) > 0)::text AS had_photos,
     doubtful_vin::text AS old_doubtful_vin
 FROM inventory.stock JOIN inventory.details USING (vin)
 """

@@ -6,7 +6,7 @@ import polars as pl
 
 from forecourt.db import Connection
 from forecourt.db.frames import copy_frame
-from forecourt.inventory.feeds import lists, sql
+from forecourt.inventory.feeds import sql
 from forecourt.inventory.feeds.planning import Plan
 from forecourt.inventory.keywords import SEARCH_COLUMNS, with_search_columns
 from forecourt.inventory.repricing import imports
@@ -18,7 +18,6 @@ _TABLES = {
     "vehicles": ["vin", "listed", "revision", *sql.VEHICLE_COLUMNS, *SEARCH_COLUMNS, *imports.PRICE_COLUMNS],
     "details": ["vin", "digest", *sql.DETAIL_COLUMNS],
 }
-_ARRAYS = [lists.as_array(pl.col(name)).alias(name) for name in lists.FIELDS]
 
 
 async def write_plan(conn: Connection, settings: Settings, plan: Plan) -> None:
@@ -42,18 +41,18 @@ async def _write_cars(conn: Connection, settings: Settings, plan: Plan) -> None:
     in_thread = asyncio.get_running_loop().run_in_executor
     for start in range(0, len(plan.changed), BATCH_CARS):
         cars = await asyncio.to_thread(plan.cars, start, BATCH_CARS)
-        cars, find_payments = await imports.price(conn, rates, cars)
+        cars, find_movements = await imports.price(conn, rates, cars)
         # These are computed while PostgreSQL takes in the details, which are most of the bytes.
-        searchable, payments = in_thread(None, with_search_columns, cars), in_thread(None, find_payments)
-        await _copy(conn, "details", cars, *_ARRAYS)
+        searchable, movements = in_thread(None, with_search_columns, cars), in_thread(None, find_movements)
+        await _copy(conn, "details", cars)
         await _copy(conn, "vehicles", await searchable)
-        await imports.written(conn, await payments)
+        await (await movements).record(conn)
     for table, columns in staged.items():
         await conn.execute(sql.update_from_stage(table, columns))
 
 
-async def _copy(conn: Connection, table: str, cars: pl.DataFrame, *conversions: pl.Expr) -> None:
+async def _copy(conn: Connection, table: str, cars: pl.DataFrame) -> None:
     """Copy new cars straight into the table, which the import lock makes safe, and the others to its stage."""
     for target, chosen in ((f"inventory.{table}", cars["is_new"]), (f"new_{table}", ~cars["is_new"])):
         if chosen.any():
-            await copy_frame(conn, target, cars.select(_TABLES[table]).filter(chosen), *conversions)
+            await copy_frame(conn, target, cars.select(_TABLES[table]).filter(chosen))

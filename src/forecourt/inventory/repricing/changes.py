@@ -1,4 +1,4 @@
-"""Assigns cards, detects payments that moved, and records them, for both imports and repricing."""
+"""Assigns cards and detects payments that moved, for both imports and repricing."""
 
 import asyncio
 from collections.abc import Mapping
@@ -7,15 +7,9 @@ from datetime import date
 import polars as pl
 
 from forecourt.db import Connection
-from forecourt.db.frames import copy_frame
 from forecourt.deals import CAR_COLUMNS, DealerTerms, bulk
-from forecourt.inventory.models import PRICES_CHANGED, PricesChanged
-from forecourt.inventory.repricing import sql
-from forecourt.inventory.sql import VIN_ENDING
 from forecourt.pricing import Pricer, card_store, evaluate_formulas
-from forecourt.queue import Outgoing, publish
 
-_VINS_PER_MESSAGE = 1000
 _Terms = Mapping[str, DealerTerms]
 
 c = pl.col
@@ -82,32 +76,3 @@ def _only_card_has_no_cash_rebate(
 
 def _has_payments(lowest: pl.DataFrame) -> pl.Series:
     return lowest["lease_cents"].is_not_null() | lowest["loan_cents"].is_not_null()
-
-
-async def record(conn: Connection, cars: pl.DataFrame, cause: pl.Expr) -> None:
-    """Add price history for the cars that moved, and publish an event for those that were already on sale."""
-    await conn.execute(sql.CLEAR_CACHED_GAPS)
-    moved = cars.filter("moved")
-    if moved.is_empty():
-        return
-    at = (await conn.fetchval(sql.CLOCK)).isoformat()
-    rows = await asyncio.to_thread(_history, moved, cause)
-    await copy_frame(conn, "inventory.price_history", rows.with_columns(at=pl.lit(at)))
-    chunks = moved.filter(old_pending=False).select("vin").iter_slices(_VINS_PER_MESSAGE)
-    changes = [PricesChanged(vins=chunk["vin"].to_list()) for chunk in chunks]
-    await publish(conn, [Outgoing(PRICES_CHANGED, change.vins[0], change) for change in changes])
-
-
-def _history(moved: pl.DataFrame, cause: pl.Expr) -> pl.DataFrame:
-    arrays = ["vins", "price_cents", "lease_cents", "loan_cents"]
-    points = moved.select(
-        c(arrays[1:]).cast(pl.String).fill_null("NULL"),
-        vins='"' + c("vin") + '"',
-        vin_ending=c("vin").str.tail(VIN_ENDING),
-        cause=cause,
-    )
-    return (
-        points.group_by("vin_ending", "cause")
-        .agg(arrays)
-        .with_columns(("{" + c(name).list.join(",") + "}").alias(name) for name in arrays)
-    )

@@ -1,7 +1,6 @@
 """The pricing steps of a feed import."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -12,6 +11,7 @@ from forecourt.deals import DealerTerms
 from forecourt.inventory.repricing import changes, frames, sql
 from forecourt.inventory.repricing.dealer_terms import current_terms
 from forecourt.inventory.repricing.models import PRICES_WANTED
+from forecourt.inventory.repricing.movements import Movements
 from forecourt.inventory.repricing.service import apply_pending_changes
 from forecourt.pricing import Pricer, to_array_text
 from forecourt.pricing.programs import load_programs
@@ -58,10 +58,10 @@ async def load_rates(conn: Connection, settings: Settings, dealer_ids: list[str]
 
 async def price(
     conn: Connection, rates: Rates, cars: pl.DataFrame
-) -> tuple[pl.DataFrame, Callable[[], pl.DataFrame]]:
-    """Add `PRICE_COLUMNS` to the cars about to be written, which have the feed's columns of `inventory.vehicles`.
+) -> tuple[pl.DataFrame, Callable[[], Movements]]:
+    """Add `PRICE_COLUMNS` to the cars about to be written, and queue the API calls that they need.
 
-    Also return a function that computes what `written` needs, with no connection. The caller holds `sql.LOCK_PRICES`.
+    Also return a function that finds the payments that move, with no connection. The caller holds `sql.LOCK_PRICES`.
     """
     pricer, terms = rates
     listed = await frames.read_cars(
@@ -81,16 +81,15 @@ async def price(
     after = await changes.apply_cards(conn, pricer, after)
     offers = await changes.offers_of(conn, after)
     prices = after.select(PRICE_COLUMNS).with_columns(formula_results=to_array_text(c("formula_results")))
-    return cars.with_columns(prices), partial(changes.compare, before, terms, after, terms, offers)
+    if (after["pending"] | after["stale"]).any():
+        await publish(conn, [Outgoing(PRICES_WANTED, str(uuid4()))])
+
+    def find_movements() -> Movements:
+        return Movements.of(changes.compare(before, terms, after, terms, offers), pl.lit("import"))
+
+    return cars.with_columns(prices), find_movements
 
 
 async def removed(conn: Connection) -> None:
     """Clear the cached gaps, in the transaction that removed cars."""
     await conn.execute(sql.CLEAR_CACHED_GAPS)
-
-
-async def written(conn: Connection, cars: pl.DataFrame) -> None:
-    """Record the cars' payments and queue their API calls, in the transaction that wrote them."""
-    await changes.record(conn, cars, pl.lit("import"))
-    if (cars["pending"] | cars["stale"]).any():
-        await publish(conn, [Outgoing(PRICES_WANTED, str(uuid4()))])

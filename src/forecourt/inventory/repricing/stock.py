@@ -11,6 +11,7 @@ from forecourt.db.frames import copy_frame
 from forecourt.deals import DealerTerms
 from forecourt.inventory.repricing import changes, frames, sql
 from forecourt.inventory.repricing.dealer_terms import TermsChanges
+from forecourt.inventory.repricing.movements import Movements
 from forecourt.notify import alert
 from forecourt.pricing import Pricer, to_array_text
 from forecourt.settings import Pricing
@@ -62,9 +63,9 @@ async def reprice(
             if progress:
                 progress(done, len(candidates))
             parts.append(part := await changes.apply_cards(conn, pricer, candidates.slice(done, _BATCH_CARS)))
-            compared = await _write_and_compare(conn, writer, part, dealers)
-            await changes.record(conn, compared, _cause(dealers))
-            repriced, lost = repriced + int(compared["moved"].sum()), lost + int(compared["lost"].sum())
+            movements = await _write_and_compare(conn, writer, part, dealers)
+            await movements.record(conn)
+            repriced, lost = repriced + movements.moved, lost + movements.lost
     if lost:
         await alert(
             conn,
@@ -121,11 +122,14 @@ class _Writer:
 
 async def _write_and_compare(
     conn: Connection, writer: _Writer, cars: pl.DataFrame, dealers: TermsChanges
-) -> pl.DataFrame:
+) -> Movements:
     """PostgreSQL writes the cars on one core, while their payments are compared on another."""
     offers = await changes.offers_of(conn, cars)
-    comparing = asyncio.get_running_loop().run_in_executor(
-        None, changes.compare, frames.as_before(cars), dealers.before, cars, dealers.now, offers
-    )
+
+    def compare() -> Movements:
+        compared = changes.compare(frames.as_before(cars), dealers.before, cars, dealers.now, offers)
+        return Movements.of(compared, _cause(dealers))
+
+    comparing = asyncio.get_running_loop().run_in_executor(None, compare)
     await writer.write(cars)
     return await comparing
