@@ -127,8 +127,13 @@ async def test_repricing(odd_lot):
     async with odd_lot.lot.db.connection() as conn:
         cars = frames.as_before(await frames.read_cars(conn, sql.CARS))
         offers = await card_store.load_offers(conn, cars["card_id"].unique())
-        paid = bulk.payments(cars, await current_terms(conn), offers)
-    found = {(cars["vin"][car], code): Fraction(cents, 100) for car, code, cents in paid.iter_rows()}
+        paid = bulk.payments(cars, await current_terms(conn), offers, codes := bulk.choices_of(offers))
+    found = {
+        (car_vin, code): Fraction(cents, 100)
+        for code, row in zip(codes, paid.tolist(), strict=True)
+        for car_vin, cents in zip(cars["vin"], row, strict=True)
+        if cents != NO_PAYMENT
+    }
     for choice in odd.CHOICES:
         for car_vin in odd_lot.cars:
             expected = odd_lot.expected(car_vin, odd_lot.terms(choice, cashDown="0"))

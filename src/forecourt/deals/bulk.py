@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from forecourt.deals.columns import CAR_COLUMNS, NO_PAYMENT, Cars, Offers
 from forecourt.deals.figures import DealerTerms
-from forecourt.pricing import PRODUCTS, Product
+from forecourt.pricing import PRODUCTS, Choice, Product
 
-_PAYMENTS_AT_A_TIME = 4_000_000
+_PAYMENTS_AT_A_TIME = 1_000_000
 _OFFERS_AT_A_TIME = 500_000
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -33,13 +33,21 @@ class _Payments(NamedTuple):
     choices: Callable[[], NDArray[np.int64]]
 
 
-def payments(cars: pl.DataFrame, terms: Mapping[str, DealerTerms], offers: pl.DataFrame) -> pl.DataFrame:
-    """Return a row for each car and choice: `car`, its place in `cars`; `choice`; and the lowest offer's `cents`."""
-    parts = [np.empty((3, 0), np.int64)]
+def choices_of(offers: pl.DataFrame) -> NDArray[np.int64]:
+    """List the `Choice.code`s on offer, in order. Cash always is."""
+    return np.union1d(offers["choice"].unique().to_numpy(), Choice("cash").code)
+
+
+def payments(
+    cars: pl.DataFrame, terms: Mapping[str, DealerTerms], offers: pl.DataFrame, choices: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Return the lowest offer's cents by choice and car, or `NO_PAYMENT`. `choices` has all of `choices_of(offers)`."""
+    # A card with fewer choices than another is padded with the code 0, which gets a row of its own to be dropped.
+    codes = np.append(0, choices)
+    found = np.full((len(codes), len(cars)), NO_PAYMENT)
     for part in _work_out(cars, terms, offers, PRODUCTS):
-        at = np.nonzero(part.cents != NO_PAYMENT)
-        parts.append(np.stack([part.places[at[1]], part.choices()[at], part.cents[at]]))
-    return pl.DataFrame(dict(zip(("car", "choice", "cents"), np.concatenate(parts, axis=1), strict=True)))
+        found[codes.searchsorted(part.choices()), part.places] = part.cents
+    return found[1:]
 
 
 def lowest(cars: pl.DataFrame, terms: Mapping[str, DealerTerms], offers: pl.DataFrame) -> pl.DataFrame:
@@ -66,9 +74,8 @@ def digests(cars: pl.DataFrame, terms: Mapping[str, DealerTerms], offers: pl.Dat
 
 
 def slices(cars: pl.DataFrame, offers: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Cut the cars into parts whose payments fit in little memory. There is always at least one."""
-    # Each part goes through all the offers once, so it is never smaller than they are.
-    size = max(max(_PAYMENTS_AT_A_TIME, len(offers)) // _most_on_a_card(offers), 1)
+    """Cut the cars into parts whose `payments` fit in little memory. There is always at least one."""
+    size = max(_PAYMENTS_AT_A_TIME // max(offers["choice"].n_unique(), 1), 1)
     return (cars.slice(start, size) for start in range(0, max(len(cars), 1), size))
 
 

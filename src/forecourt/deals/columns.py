@@ -24,7 +24,7 @@ from forecourt.deals.figures import (
     stack,
     take,
 )
-from forecourt.pricing import OfferFigures, Product
+from forecourt.pricing import Choice, OfferFigures, Product
 
 Rows: TypeAlias = NDArray[np.intp] | slice
 CAR_COLUMNS = ["dealer_id", "condition", "price_cents", "msrp_cents", "card_id", "formula_results"]
@@ -110,7 +110,7 @@ class Offers:
         lenders = _numbers(rows["lender_code"].cast(pl.Enum(self._lenders)).to_physical())
         self._lender = self._table(lenders, -1)
         if product == "cash":
-            self._present[:, 0] = True
+            self._present[:, 0], self._choices[:] = True, Choice("cash").code
         blank = OfferFigures()
         self._offer = OfferFigures(
             *(self._figure(_numbers(rows[name]), getattr(blank, name)) for name in blank.__struct_fields__)

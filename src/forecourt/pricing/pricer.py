@@ -102,7 +102,7 @@ class Pricer:
 
     async def find_cards(self, conn: Connection, cars: pl.DataFrame) -> pl.DataFrame:
         """Add the columns of `CardMatch` to cars that have the columns of `CLASS_SCHEMA`."""
-        keys = classes_of(cars, self.settings, self.mileage_edges)
+        keys = classes_of(cars, self.settings, self.mileage_edges).with_columns(self._names_that_matter())
         classes = keys.unique()
         facts = classes.to_dicts()
         inputs = await asyncio.to_thread(lambda: [self._inputs(car) for car in facts])
@@ -133,6 +133,14 @@ class Pricer:
             if isinstance(origin, CatalogEntry):
                 found[origin].update(places)
         return found
+
+    def _names_that_matter(self) -> list[pl.Expr]:
+        """Blank the model and trim of cars that have a code, unless a general program asks. It leaves fewer classes."""
+        general = (
+            entry for each in (self.published, *self.catalogs.values()) for entry in each.with_code("")
+        )
+        unused = {"model", "trim"}.difference(*(entry.match for entry in general))
+        return [pl.when(pl.col("model_code").is_null()).then(name) for name in unused]
 
     def _inputs(self, car: Car) -> _Inputs:
         serving = [source for source in self.settings.sources if source.serves(car["make"], car["condition"])]

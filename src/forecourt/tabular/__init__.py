@@ -1,7 +1,7 @@
 """Reads CSV, xlsx, JSON and XML files into columns of text, and writes CSV."""
 
 from forecourt.tabular.archives import check_size
-from forecourt.tabular.batches import map_batches
+from forecourt.tabular.batches import map_batches, thread_pool
 from forecourt.tabular.cells import ANSWERS, hundredths, yes_or_no
 from forecourt.tabular.grids import Grid, column_letters
 from forecourt.tabular.isolation import read_grids, read_table
@@ -21,6 +21,7 @@ __all__ = [
     "plain",
     "read_grids",
     "read_table",
+    "thread_pool",
     "write_csv",
     "yes_or_no",
 ]

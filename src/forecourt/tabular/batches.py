@@ -10,7 +10,7 @@ _MAX_THREADS = 4
 
 
 def thread_pool() -> ThreadPoolExecutor:
-    """Make threads for Polars' text functions, each of which keeps to one core."""
+    """Make threads for work that keeps to one core, as NumPy and Polars' text functions do."""
     return ThreadPoolExecutor(min(pl.thread_pool_size(), _MAX_THREADS))
 
 

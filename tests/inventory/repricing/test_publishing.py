@@ -258,3 +258,19 @@ async def test_rates_that_start_later_do_not_reprice_a_car_that_had_none(lot):
     assert (await end(lot, later, "rolledBack")).repriced == 0
     only_cash_back = {"lenderCode": "BANK", "condition": "used", **rebate}
     assert (await lot.publish({"sheets": [only_cash_back]})).repriced == 1
+
+
+async def test_a_preview_takes_no_cash_price_for_a_lease_where_no_sheet_is_in_force(lot):
+    lot.write("A", sheet(loanRates=[]))
+    await lot.stock({})
+    found = await preview(lot.db, lot.settings.pricing, drafts(program("A", sheet(validFrom=day(30)))))
+    assert (found.gaining_offers, found.losing_offers, found.cars_losing_offers[0].left) == (0, 1, 0)
+    assert "lose every lease or every loan: 1 of the 1" in found.needs_confirmation[0]
+
+
+@pytest.mark.parametrize("match", [{"trim": "Tech"}, {"model": "MDX"}])
+async def test_a_general_program_tells_apart_cars_that_share_a_model_code(lot, match):
+    lot.write("A", sheet("0.00225"))
+    lot.write(None, sheet(lenderCode="BANK"), match=match)
+    await lot.stock({}, match)
+    assert [await lot.payment(0), await lot.payment(1)] == [HIGHER, USUAL]

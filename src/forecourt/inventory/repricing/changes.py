@@ -9,6 +9,7 @@ import polars as pl
 from forecourt.db import Connection
 from forecourt.deals import CAR_COLUMNS, DealerTerms, bulk
 from forecourt.pricing import Pricer, card_store, evaluate_formulas
+from forecourt.tabular import thread_pool
 
 _Terms = Mapping[str, DealerTerms]
 
@@ -58,8 +59,9 @@ def compare(
     # A digest has the cash price only if the car has a card, so getting or losing an idle one would look like a move.
     is_idle = ~has & _only_card_has_no_cash_rebate(was["card_id"], now["card_id"], terms, offers)
     unknown = (~moved & ~is_idle).arg_true()
-    differs = bulk.digests(was[unknown], old_terms, offers) != bulk.digests(now[unknown], terms, offers)
-    moved = moved.scatter(unknown, differs)
+    with thread_pool() as threads:
+        old_digests = threads.submit(bulk.digests, was[unknown], old_terms, offers)
+        moved = moved.scatter(unknown, bulk.digests(now[unknown], terms, offers) != old_digests.result())
     return after.with_columns(
         *new, moved=~c("pending") & (c("old_pending").fill_null(True) | moved), lost=had & ~has
     )
