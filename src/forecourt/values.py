@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
     PlainSerializer,
     StringConstraints,
     WithJsonSchema,
+    model_validator,
 )
 from pydantic.alias_generators import to_camel
 
@@ -41,6 +42,20 @@ class Model(BaseModel):
     def fingerprint(self) -> bytes:
         """Hash the content, whatever its JSON layout, to distinguish a repeat from a reuse of the same id."""
         return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).digest()
+
+
+class Editable(Model):
+    """The body of a PUT. It ignores the fields that a GET adds, so that a reply can be edited and sent back."""
+
+    read_only: ClassVar[frozenset[str]]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_read_only_fields(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        added = cls.read_only - {field.alias for field in cls.model_fields.values()}
+        return {name: value for name, value in given.items() if name not in added}
 
 
 def exact_number(text: str) -> Decimal:

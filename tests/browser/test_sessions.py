@@ -54,6 +54,9 @@ async def test_an_edit_outlives_its_session_and_is_sent_only_as_its_author(idle,
     await tab.wait_for_url("**/sign-in")
     await tab.goto("/console/signed-in")
     await sign_in(tab, "admin@example.com")
+    await expect(page.get_by_role("alert")).to_be_visible()
+    await page.evaluate("dispatchEvent(new Event('focus'))")  # A headless browser keeps every tab focused.
+    await expect(page.get_by_role("alert")).to_be_hidden()
     await save.click()
     await expect(page.get_by_role("status")).to_contain_text("Saved lakeside")
     assert (await idle.get("/v1/dealers/lakeside"))["region"] == "Great Lakes"

@@ -21,7 +21,7 @@ from forecourt.access import HIDDEN, mask_url, unmask_url
 from forecourt.errors import Invalid, explain
 from forecourt.postal_codes import find_place
 from forecourt.settings import Auth, PlainUrl, installed_adapter
-from forecourt.values import ZERO, Amount, Identifier, Markup, Model, Name, Percent
+from forecourt.values import ZERO, Amount, Editable, Identifier, Markup, Model, Name, Percent
 
 MAX_FEED_IDS = 100
 
@@ -151,7 +151,9 @@ class Tax(Model):
     trade_in_credit: bool = False
 
 
-class DealerSettings(Model):
+class DealerSettings(Editable):
+    read_only = frozenset({"id", "missing", "ready"})
+
     name: Name
     email: EmailStr | None = None
     lead_delivery: LeadDelivery | None = None
@@ -180,15 +182,6 @@ class DealerSettings(Model):
     tax: Tax | None = None
     markup: Markup | None = None
     add_ons: Annotated[list[AddOn], Field(max_length=20)] = []
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_read_only_fields(cls, given: object) -> object:
-        """Ignore the fields that a GET adds, so that its reply can be edited and PUT."""
-        if not isinstance(given, dict):
-            return given
-        added = {"id", "missing", "ready"} - cls.model_fields.keys()
-        return {name: value for name, value in given.items() if name not in added}
 
     @model_validator(mode="after")
     def _adapter_is_installed(self) -> Self:

@@ -47,6 +47,4 @@ async def get_dealer(dealer_id: str, caller: Reader, db: Db) -> Dealer:
 async def put_dealer(dealer_id: Identifier, settings: DealerSettings, caller: Operator, db: Db) -> Dealer:
     """Create the dealer, or replace all of its settings."""
     async with db.transaction() as conn:
-        if saved := (await service.get_many(conn, [dealer_id])).get(dealer_id):
-            settings = saved.without_derived_zone(settings)
-        return await service.save_as(conn, caller, dealer_id, settings)
+        return await service.put(conn, caller, dealer_id, settings)

@@ -60,6 +60,14 @@ async def list_dealers(
     return paging.page(len(wanted), following, found.__getitem__, lambda dealer_id: dealer_id)
 
 
+async def put(conn: Connection, caller: Caller, dealer_id: str, settings: DealerSettings) -> Dealer:
+    """Save settings that may have come from a GET, with what it derived."""
+    await conn.execute(sql.LOCK_DEALERS)
+    if saved := (await get_many(conn, [dealer_id])).get(dealer_id):
+        settings = saved.without_derived_zone(settings)
+    return await save_as(conn, caller, dealer_id, settings)
+
+
 async def save_as(conn: Connection, caller: Caller, dealer_id: str, settings: DealerSettings) -> Dealer:
     """Save within the caller's scope. A new feed id would give a dealer any feed that comes under that name."""
     check_scope(caller, dealer_id)

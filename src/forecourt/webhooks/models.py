@@ -7,7 +7,7 @@ from pydantic import Field
 
 from forecourt.delivery import LoggedAttempt
 from forecourt.settings import PlainUrl
-from forecourt.values import Identifier, Model, Moment, Name
+from forecourt.values import Editable, Identifier, Model, Moment, Name
 
 Topic = Literal["public_lead_submit", "internal_drp_lead_status", "order_outcome", "vehicle_status"]
 DeliveryStatus = Literal["pending", "delivered", "failed"]
@@ -25,7 +25,9 @@ class Announcement(NamedTuple):
     """The car that it is about, if it is about no order."""
 
 
-class WebhookRequest(Model):
+class WebhookRequest(Editable):
+    read_only = frozenset({"id", "createdAt"})
+
     url: PlainUrl
     topics: Annotated[list[Topic], Field(min_length=1, max_length=10)]
     dealer_id: Identifier | None = None

@@ -38,17 +38,17 @@ function unreachable() {
 
 // A page outlives its session, and so does what was typed in it. Its forms take the token of the browser's present
 // session, but only if that is the same user's. Returns the notice that says why not.
-async function adoptSession(form) {
+async function adoptSession() {
   const author = document.body.dataset.user;
   if (!author) return null;
   const { user, csrf } = await (await fetch("/console/session")).json();
   if (user !== author) return document.getElementById(user ? "other-user" : "signed-out");
-  form.elements.csrf.value = csrf;
+  for (const field of document.getElementsByName("csrf")) field.value = csrf;
   return null;
 }
 
 async function send(form, button) {
-  const interruption = await adoptSession(form);
+  const interruption = await adoptSession();
   if (interruption && form.getAttribute("action") === "/console/sign-out") return location.reload();
   if (interruption) {
     interruption.hidden = true;
@@ -86,6 +86,12 @@ document.addEventListener("submit", async (event) => {
   } finally {
     for (const element of busy) element.ariaBusy = null;
   }
+});
+
+// Back from signing in, in another tab.
+addEventListener("focus", async () => {
+  const notices = document.querySelectorAll("[data-interruption]:not([hidden])");
+  if (notices.length && !(await adoptSession())) for (const notice of notices) notice.hidden = true;
 });
 
 // A result no longer holds once its form has changed. A text field's `change` comes only on blur, when clearing the

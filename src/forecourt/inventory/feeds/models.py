@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, TypeAdapter, field_serializer, model
 from forecourt.errors import Invalid
 from forecourt.settings import HttpUrl
 from forecourt.tabular import Rejected
-from forecourt.values import Identifier, Model, Name
+from forecourt.values import Editable, Identifier, Model, Name
 
 Choices = Annotated[dict[Name, Annotated[str, Field(max_length=200)]], Field(max_length=50)]
 
@@ -117,7 +117,9 @@ class ImportDetail(ImportRecord):
     rejected: list[Rejected]
 
 
-class FeedSettings(Model):
+class FeedSettings(Editable):
+    read_only = frozenset({"name", "dueAt", "lastImport"})
+
     dealer_id: Name | None = None
     """The dealer of every car, whatever the file says."""
     columns: Choices = {}

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from forecourt.notifications import addresses
 from forecourt.notifications.models import Language, RecipientId
-from forecourt.values import Model, Name
+from forecourt.values import Editable, Model, Name
 
 ADDRESS_PARSERS = {
     "email": addresses.email_in,
@@ -26,8 +26,10 @@ def _valid(channel: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-class Contact(Model):
+class Contact(Editable):
     """A user in the directory."""
+
+    read_only = frozenset({"id"})
 
     email: Annotated[RecipientId, _valid("email")] | None = None
     phone: RecipientId | None = None

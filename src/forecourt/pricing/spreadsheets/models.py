@@ -6,11 +6,13 @@ from typing import Annotated, Self
 from pydantic import Field, ValidationError
 
 from forecourt.errors import Invalid, explain
-from forecourt.values import Model, Name, one_value_each
+from forecourt.values import Editable, Model, Name, one_value_each
 
 
-class SheetMapping(Model):
+class SheetMapping(Editable):
     """What a lender's file does not say, or says in words that are not known."""
+
+    read_only = frozenset({"lender"})
 
     values: Annotated[dict[Name, Name], Field(max_length=50)] = Field(
         default={}, description="What the file leaves out, such as its `lender` and `condition`."
