@@ -14,6 +14,7 @@ SHEET = sheet(
     loanRates=[{"term": term, "creditTier": 1, "apr": "3"} for term in (48, 60)],
     formulas={"apr": "apr + 0.5", "residualValue": "msrp * residualPercent / 100"},
 )
+PHOTOS = ["https://photos.example.com/w_640,h_480/1.jpg", "https://photos.example.com/{2}.jpg"]
 DEALER = {"name": "North", "timeZone": "UTC", "docFee": "0", "fees": [], "pricesIncludeRebates": False}
 STORED = f"""
 INSERT INTO dealers.dealers (id, settings) VALUES ('north', '{json.dumps(DEALER)}');
@@ -29,11 +30,11 @@ INSERT INTO inventory.vehicles (
 )
 VALUES ('{vin(0)}', 'north', 2026, 'Acura', 'RDX', 'new', 2000000, 2300000, 'USD', 7, false,
     '{{3500000, 11, 12, 3500000, 13, 14, 1311000}}');
-INSERT INTO inventory.details (vin, digest, doubtful_vin, photos) VALUES ('{vin(0)}', 0, false, '{{}}');
+INSERT INTO inventory.details (vin, digest, doubtful_vin, photos) VALUES ('{vin(0)}', 0, false, ARRAY{PHOTOS});
 """
 
 
-async def test_a_car_priced_by_formulas_keeps_its_payments(new_database, monkeypatch):
+async def test_a_car_priced_by_formulas_keeps_its_payments_and_photos(new_database, monkeypatch):
     released = {
         name: path for name, path in migrations.migration_files().items() if name <= LAST_OF_THE_RELEASE
     }
@@ -46,3 +47,4 @@ async def test_a_car_priced_by_formulas_keeps_its_payments(new_database, monkeyp
         searcher = Searcher(db, Settings())
         pages = [await searcher.search(ADMIN, Search(product=product)) for product in ("lease", "loan")]
     assert [page.items[0].monthly_payment for page in pages] == [Decimal("232.78"), Decimal("363.83")]
+    assert pages[0].items[0].photos == PHOTOS

@@ -8,20 +8,21 @@ _ORDERS_IN_SCOPE = f"{_IN_SCOPE} AND ($1 IS NULL OR lead_type <> 'IMPLICIT')"
 _VIN_AS_WORD = "' ' || lower(replace(vin, '-', '')) || ' '"
 
 # A removed car is listed only when it is asked for, by its status or its VIN.
+# A regex is slow to start on each row, so LIKE first rules out what it can.
 _CARS = f"""
 FROM inventory.stock
 WHERE {_IN_SCOPE} AND ($2::text IS NULL OR dealer_id = $2) AND ($3::text IS NULL OR condition = $3)
     AND (status = $4 OR $4::text IS NULL AND (status <> 'removed' OR {_VIN_AS_WORD} ~ ANY($5::text[])))
-    AND words ~ ALL($5::text[])
+    AND words LIKE ALL($6::text[]) AND words ~ ALL($5::text[])
 """
 
 CARS = f"""
 SELECT vin, dealer_id, status, stale, concat_ws(' ', year, make, model, trim) AS title, condition, mileage,
     price_cents / 100.0 AS price, currency
-{_CARS} AND vin > $6 ORDER BY vin LIMIT $7
+{_CARS} AND vin > $7 ORDER BY vin LIMIT $8
 """
 
-COUNT_CARS = f"SELECT count(*) FROM (SELECT {_CARS} LIMIT $6) counted"
+COUNT_CARS = f"SELECT count(*) FROM (SELECT {_CARS} LIMIT $7) counted"
 
 DEPOSIT = f"""
 SELECT holder FROM inventory.reservations JOIN inventory.stock USING (vin)

@@ -2,8 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
-from operator import itemgetter
+from collections.abc import Iterable
 from typing import Protocol
 
 from pydantic import BaseModel
@@ -23,17 +22,11 @@ def write_csv(model: type[BaseModel], rows: Iterable[Values], totals: Iterable[B
     # Where a spreadsheet splits on semicolons, unquoted text could start a cell of its own.
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(field.alias for field in model.model_fields.values())
-    columns = zip(*map(itemgetter(*names), rows), strict=True)
-    writer.writerows(zip(*map(_guarded, columns), strict=True))
+    writer.writerows([_as_text_or_number(row[name]) for name in names] for row in rows)
     writer.writerows(
         ["Total", *(_as_text_or_number(getattr(row, name, None)) for name in names[1:])] for row in totals
     )
     return file.getvalue().encode("utf-8-sig")
-
-
-def _guarded(column: Sequence[object]) -> Iterable[object]:
-    has_text = any(issubclass(kind, str) for kind in set(map(type, column)))
-    return map(_as_text_or_number, column) if has_text else column
 
 
 def _as_text_or_number(value: object) -> object:

@@ -44,8 +44,10 @@ async def cars_page(visit: ReadingSales) -> Response:
     """List cars of every status, unlike a shopper's search."""
     wanted, paging = visit.filters(CarFilter), visit.paging
     # A fragment has only letters, digits and spaces, so nothing in it is special to a pattern.
-    patterns = ["|".join(each.regex for each in choices) for choices in patterns_of(wanted.q)]
-    filters = wanted.dealer_id, wanted.condition, wanted.status, patterns
+    words = patterns_of(wanted.q)
+    regexes = ["|".join(each.regex for each in choices) for choices in words]
+    likes = [f"%{first.text}%" for first, *others in words if all(first.text in each.text for each in others)]
+    filters = wanted.dealer_id, wanted.condition, wanted.status, regexes, likes
     rows = await visit.fetch(sql.CARS, *filters, paging.after(str) or "", paging.rows_wanted)
     ((total,),) = await visit.fetch(sql.COUNT_CARS, *filters, MAX_COUNTED)
     page = paging.page(total, rows, dict, lambda row: row["vin"])
