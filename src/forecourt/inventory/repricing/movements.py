@@ -33,7 +33,8 @@ class Movements:
         """`compared` is from `changes.compare`."""
         moved = compared.filter("moved")
         chunks = moved.filter(old_pending=False).select("vin").iter_slices(_VINS_PER_MESSAGE)
-        events = [_event(chunk["vin"].to_list()) for chunk in chunks]
+        changes = [PricesChanged(vins=chunk["vin"].to_list()) for chunk in chunks]
+        events = [Outgoing(PRICES_CHANGED, change.vins[0], change) for change in changes]
         return cls(len(moved), int(compared["lost"].sum()), _history(moved, cause), events)
 
     async def record(self, conn: Connection) -> None:
@@ -42,10 +43,6 @@ class Movements:
             at = (await conn.fetchval(sql.CLOCK)).isoformat()
             await copy_frame(conn, "inventory.price_history", self.history.with_columns(at=pl.lit(at)))
             await publish(conn, self.events)
-
-
-def _event(vins: list[str]) -> Outgoing:
-    return Outgoing(PRICES_CHANGED, vins[0], PricesChanged(vins=vins).model_dump_json().encode())
 
 
 def _history(moved: pl.DataFrame, cause: pl.Expr) -> pl.DataFrame:
